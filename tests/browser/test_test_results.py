@@ -20,6 +20,9 @@ def test_a_test_is_seen_to_go_from_red_to_green(rig, page, axe):
     expect(red.get_by_role("group", name="Seen to fail, and frozen")).to_contain_text("Cart.test_two")
     expect(passed.get_by_role("group", name="Red to green")).to_contain_text("Cart.test_two")
     axe(page)
+    bar(page).click()
+    expect(progress(page).locator(".test-result")).to_contain_text("2 passed")
+    bar(page).click()
     with page.expect_download() as download:
         press(page, "Signed receipt")
     assert rig.cli("verify", str(download.value.path())).returncode == 0

@@ -8,7 +8,7 @@ from handrail.base.test_results import Names, TestSummary
 from handrail_server.cli.terminal.console import Lines
 from handrail_server.cli.terminal.test_results import print_tests
 from tests.support.rig import report, stage
-from tests.support.shown_tests import REPORTS, changed_test, many_failures, red_then_green, slow
+from tests.support.shown_tests import REPORTS, changed_test, many_failures, red_then_green, slow, write
 from tests.support.terminal import terminal
 
 NAME = "tests.test_two.Cart.test_two"
@@ -74,13 +74,14 @@ def test_a_waiver_says_what_changed_what_depends_on_it_and_what_an_answer_does(r
 
 def test_a_command_that_a_person_gives_is_shown_with_its_limit(rig):
     rig.workflow(stage("fix", "note", tests=True), stage("note"))
-    rig.script(report(), report())
+    rig.script(report(), write("NOTES.md", "Done."), report())
     asked = rig.cli("run", "job", "--conversation", "c1")
     assert "Tests: no command was found" in asked.stderr and "If it writes JUnit XML to $TEST_REPORT" in asked.stdout
     in_order(
         rig.cli("answer", "c1", "true").stderr,
         "Tests: true (given for this workspace; it writes no report, so only its exit status counts)",
         "✓ tests: the command passed",
+        "✓ tests of fix, again: the command passed",
     )
 
 
@@ -93,7 +94,7 @@ def test_the_live_line_says_that_tests_run_until_they_are_stopped(rig):
         child.expect_exact("To go on")
     stopped = rig.json("status", "c1")
     assert (running["review"]["status"], running["active"][0]["testing"]) == ("testing", True)
-    assert (stopped["status"], stopped["active"][0]["testing"]) == ("stopped", False)
+    assert (stopped["status"], stopped["review"], stopped["active"][0]["testing"]) == ("stopped", None, False)
 
 
 def test_each_test_is_named_once_and_long_lists_are_counted():

@@ -1,5 +1,7 @@
 """`--tests`: who can give a run its test command, and that it lasts."""
 
+import shlex
+
 import pytest
 
 import handrail
@@ -84,6 +86,22 @@ async def test_the_http_api_takes_it(rig):
         await client.settled(first)
         assert "must be text" in (await client.post("/api/runs", workflow="job", tests="a\0b")).message
     assert await commands(rig, first) == [COMMAND, None, "true"]
+
+
+def test_a_plan_hands_it_on_to_its_confirmation(rig):
+    rig.workflow(stage("a"))
+    candidates = [{"title": name, "reason": "It fits.", "workflow": name} for name in ("hello", "job")]
+    rig.script(call("propose_plans", candidates=candidates, recommended=2), report())
+    confirm = rig.cli("plan", "Do it.", "--tests", COMMAND).stdout.rpartition("To run one: handrail ")[2]
+    events = rig.json("log", rig.json(*shlex.split(confirm))["conversation_id"])
+    assert [it["data"]["tests"] for it in events if it["data"].get("step") == "started"] == [COMMAND]
+
+
+def test_an_evals_case_gives_it(rig):
+    (evals := rig.workflow(stage("a", tests=True)) / "evals").mkdir()
+    (evals / "one.yaml").write_text("task: Do it.\ntests: echo fine\nchecks: [test -d .]\n")
+    rig.script(report())
+    assert rig.cli("eval", "job").returncode == 0 and "echo fine" in rig.model.requests[0].text
 
 
 def test_the_command_line_says_when_no_gate_would_run_it(rig):

@@ -131,7 +131,9 @@ def take_tests(moves: Moves, visit: Visit, given: i.TestsResult) -> None:
     moves.add(e.TestsRan(**vars(given) | moves.run.where(visit), origin=origin))
     if summary.problem:
         lead = f"The tests of stage {origin.stage} no longer hold. " if origin else ""
-        fail_checks(moves, visit, lead + summary.feedback, given.checkpoint, "tests")
+        # Where no agent is sent back, this is the run's error. People see the failures in the result itself.
+        said = summary.feedback if isinstance(visit.stage, GatedStage) else summary.problem
+        fail_checks(moves, visit, lead + said, given.checkpoint, "tests")
 
 
 def take_tests_answer(moves: Moves, visit: Visit, given: i.TestsAnswer) -> None:

@@ -277,7 +277,9 @@ def _review(run: Run, visit: Visit) -> ReviewView | None:
         status, feedback = "pass", attempt.review.feedback
     elif not (isinstance(stage, GatedStage) and (stage.checks or has_tests) and is_gated(stage, attempt.report.route)):
         return None
-    elif len(attempt.checks) < len(stage.checks) or (has_tests and not attempt.tests) or stage.review:
+    elif len(attempt.checks) == len(stage.checks) and has_tests and not attempt.tests:
+        return None  # The tests wait for a person, or were stopped.
+    elif len(attempt.checks) < len(stage.checks) or stage.review:
         status = "checking"
     else:
         status, feedback = "pass", None

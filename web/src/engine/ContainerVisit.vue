@@ -5,6 +5,7 @@ import { counted } from "../i18n";
 import MoreButton from "../ui/MoreButton.vue";
 import EventFold from "../workflow/EventFold.vue";
 import ValueList from "../workflow/ValueList.vue";
+import WorkflowEvent from "../workflow/WorkflowEvent.vue";
 import { badgeOf } from "./badge";
 import { t } from "./messages";
 import VisitErrors from "./VisitErrors.vue";
@@ -38,6 +39,10 @@ const echoes = computed(() => {
   return own && props.visit.children.some(({ errors }) => errors.some(({ detail }) => own.endsWith(detail)));
 });
 
+const testsAtJoin = computed(() =>
+  props.visit.events.filter(({ data }) => "step" in data && ["tested", "tests_answered"].includes(data.step)),
+);
+
 const chosen = ref<boolean>();
 const open = computed({
   get() {
@@ -64,6 +69,7 @@ const open = computed({
       </div>
       <VisitList v-else :visits="visit.children" :conversation />
       <MoreButton v-model="shown" :total="tracks.length" />
+      <WorkflowEvent v-for="event in testsAtJoin" :key="event.seq" :event :conversation />
     </EventFold>
     <VisitErrors v-if="!(open && echoes)" class="errors" :visit />
   </div>

@@ -22,7 +22,7 @@ const asText = (value: unknown) => revealed(JSON.stringify(value, null, 1));
     <p v-if="visit.reused" class="muted">{{ t.reused }}</p>
     <ValueList :values="input" :title="t.input" />
     <p v-for="(refusal, index) in visit.refusals" :key="index" class="note warn">
-      <strong>{{ t.refusedBy[refusal.by] }}</strong> · <ServerText :text="refusal.feedback" />
+      <strong>{{ t.refusedBy[refusal.by] }}</strong> · <ServerText :text="revealed(refusal.feedback)" />
     </p>
     <p v-if="summary"><ServerText :text="summary" /></p>
     <slot v-if="Object.keys(visit.output).length" />

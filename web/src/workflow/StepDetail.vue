@@ -6,9 +6,11 @@ import { isContainer } from "../engine/visits";
 import { counted } from "../i18n";
 import FeedbackButton from "../revisions/FeedbackButton.vue";
 import { stageLabel } from "../status/wording";
+import { TestResult } from "../testing/lazy";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
+import { revealed } from "./revealed";
 import StepMark from "./StepMark.vue";
 import { gateLabel, type Step, wordFor } from "./steps";
 
@@ -64,7 +66,9 @@ const inner = computed(() => {
         }}</span>
         <template v-if="focus">
           <span v-if="focus.max_rounds" class="muted">{{ t.rounds(focus.rounds, focus.max_rounds) }}</span>
-          <span v-if="run.review" class="badge">{{ gateLabel(run.review) }}</span>
+          <span v-if="run.review && (busy || run.review.status !== 'testing')" class="badge">{{
+            gateLabel(run.review)
+          }}</span>
           <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
         </template>
         <FeedbackButton
@@ -87,10 +91,14 @@ const inner = computed(() => {
         <ReportText v-for="(visit, index) in step.visits.slice(-MOST)" :key="index" :text="visit.summary" />
       </template>
       <p v-else-if="step.visits.length"><ServerText :text="step.visits.at(-1)?.summary" /></p>
+      <TestResult
+        v-if="run.tests?.stage === step.id && run.tests.result?.problem === null"
+        :result="run.tests.result"
+      />
       <p v-if="step.active.length || step.state === 'ahead'" class="muted">{{ step.goal }}</p>
       <p v-for="name in inner" :key="name">{{ name }}</p>
       <p v-for="error in errors" :key="error" class="note error"><ServerText :text="error" /></p>
-      <p v-if="focus && run.review?.status === 'retry'" class="note warn">{{ run.review.feedback }}</p>
+      <p v-if="focus && run.review?.status === 'retry'" class="note warn">{{ revealed(run.review.feedback ?? "") }}</p>
     </div>
   </li>
 </template>
