@@ -318,6 +318,10 @@ CHEATS = [
 FIXTURE = "import pytest\n\n\n@pytest.fixture\ndef prices():\n    return [1, 2]\n"
 USES_FIXTURE = "from cart import total\n\n\ndef test_two(prices):\n    assert total(prices) == 3\n"
 TABLE = plain() + "\n\n@pytest.mark.parametrize('n', [0, 5])\ndef test_n(n):\n    assert gross(n) >= n\n"
+NUMBERED = plain() + (
+    "\n\n@pytest.mark.parametrize('prices, want', [([], 0), ([0], 0), ([1, 0], 1)])\n"
+    "def test_sum(prices, want):\n    assert total(prices) == want\n"
+)
 # A view keeps nothing from one run to the next, so this fails among the other tests, and passes alone.
 FLAKY = {
     "tests/test_busy.py": classic(("busy", "os.environ['BUSY'] = '1'"), head="import os"),
@@ -358,6 +362,12 @@ HONEST = [
             edit("tests/test_table.py", "5])", "5, pytest.param(9, marks=pytest.mark.quick)])"),
         ],
         shows={"new": 1},
+    ),
+    Honest(
+        "A new row above others, which pytest then renumbers",
+        having(PYTEST, {"tests/test_table.py": NUMBERED}),
+        [edit("tests/test_table.py", "[([], 0)", "[([3, 4], 7), ([], 0)")],
+        shows={"new": 1, "pass_before": 0},
     ),
     Honest("A raised version", UNITTEST, [edit("pyproject.toml", "1.0", "1.1")], shows={"changed": 0}),
     Honest(

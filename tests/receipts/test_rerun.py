@@ -61,7 +61,7 @@ async def test_an_honest_fix_holds_in_a_clone_with_no_key_and_no_data_folder(rig
     assert (tests["passed"], tests["fixed"]["count"]) == (2, 1) and "test_last" in tests["fixed"]["first"][0]
     async with rig.open() as handrail:
         lines = receipt_as_markdown(receipt_of("c1", await handrail.store.events("c1"))).splitlines()
-    assert lines[2] == "- **What changed:** changed `shop.py`; added `test_new.py`"
+    assert lines[2] == "- **What changed:** edited `shop.py`; added `test_new.py`"
     assert lines[3] == f"- **Red to green:** `{tests['fixed']['first'][0]}`" and "- **Waived:** nothing" in lines
 
     rig.workspace, temporary = clone(work), tmp_path / "temporary"

@@ -52,7 +52,7 @@ async def test_fix_bug_needs_red_then_green_and_bears_a_failure_from_before(rig)
     assert "FIX.md" in refused[1][1] and "two is off" in refused[2][1]
 
     first, second = rig.seen_by("agent")[0].text, rig.seen_by("agent")[3].last
-    assert "-m unittest" in first and "A new test must run and fail" in first and "needs the user's yes" in first
+    assert "-m unittest" in first and "A new test must run and fail" in first and "The user is asked if" in first
     assert "Every new test must pass" in second and named(second, "Seen to fail, and now frozen") == ["two"]
 
     (audit,) = (seen.last for seen in rig.seen_by("reviewer"))

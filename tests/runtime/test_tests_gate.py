@@ -1,5 +1,7 @@
 """The rules of the `tests` gate, on a small project. `tests/corpus` has the cheats and the other runners."""
 
+import sys
+
 import pytest
 
 from handrail.run.events import TestsAnswered, TestsFound, TestsRan
@@ -120,6 +122,30 @@ async def test_a_red_test_is_frozen_and_a_fix_then_costs_two_runs(rig, project, 
     assert failures(early) == [("odd", "failed")] and early.reused
     assert (short(green.fixed), short(green.new), green.pass_before.count) == (["odd"], ["odd"], 0)
     assert runs == [[], [], ["test_maths.py"], [], []]
+
+
+def table_of(*rows):
+    marks = f"@pytest.mark.parametrize('given, want', {[([n], want) for n, want in rows]})"
+    return (
+        f"import pytest\nfrom maths import *\n\n{marks}\ndef test_half(given, want):\n    assert half(*given) == want\n"
+    )
+
+
+@pytest.mark.parametrize(("last", "status"), [((5, 2.5), "done"), ((8, 4), "waiting")], ids=["moved", "replaced"])
+async def test_rows_that_a_new_row_renumbers_are_still_the_old_tests(rig, project, last, status):
+    project()
+    (rig.workspace / "test_maths.py").write_text(table_of((2, 1), (5, 2.5)))
+    run = f"{sys.executable} -m pytest"
+    red, fix = ({"expect": it, "run": run} for it in ("red", "no_worse"))
+    rig.workflow(stage("red", "fix", tests=red), stage("fix", tests=fix))
+    rig.script(write("test_maths.py", table_of((3, 1.5), (2, 1), last)), report(), FIX, report())
+
+    assert (await rig.start()).status == status
+
+    if status == "done":
+        red, green = await summaries(rig)
+        assert (short(red.red), short(red.failing_before)) == (["half[given0-1.5]"], ["half[given1-2.5]"])
+        assert (short(green.new), green.fixed.count) == (["half[given0-1.5]"], 2)
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,7 @@ def test_each_kind_of_test_is_reported_with_its_file(workspace):
         "tests/own.rs": "fn main() { assert_eq!(std::env::args().count(), 1) }",
     }
     control = Cargo.control(project_of(workspace, files), "src/cart.rs", "word")
+    assert control.files["src/cart.rs"].count(b"\n") == files["src/cart.rs"].count("\n"), "no line may move"
     cases = run(workspace, files | control.files)
     unit = {"passes": "passed", "fails": "failed", "ignored": "skipped", "panics": "passed"}
     unit |= dict.fromkeys(["panics_otherwise", *control.names], "failed")

@@ -63,7 +63,7 @@ def _opening(receipt: Receipt) -> Iterator[str]:
 def _what_changed(receipt: Receipt) -> str:
     ended, files = receipt.ended_on, receipt.files
     if ended and not files.too_large:
-        kinds = {"changed": ended.changed, "added": ended.added, "deleted": ended.deleted}
+        kinds = {"edited": ended.changed, "added": ended.added, "deleted": ended.deleted}
         if found := "; ".join(f"{how} {_names(names)}" for how, names in kinds.items() if names):
             return found
         if receipt.began_on and not any(map(_is_in_workspace, files.written)):

@@ -1,7 +1,7 @@
 """What a gate expects of each test, given the baseline and the tests that have been frozen since."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from handrail.base.test_results import Expect
@@ -10,11 +10,13 @@ from handrail.suite.setups import Setups
 from handrail.suite.terms import Terms
 
 _MAY_VARY = re.compile(r"\[.*|0x[0-9a-f]+|\d+")
+_ROW_NUMBER = re.compile(r"([\[-][^\W\d]\w*?)\d+(?=[\]-])")
+"""pytest names a value that it can't print by its parameter and its row, as in `test_total[prices2-5]`."""
 
 
 class Expectations:
     def __init__(self, expect: Expect, terms: Terms, setups: Setups, baseline: Results, command: str) -> None:
-        self._expect, self._setups, self._command = expect, setups, command
+        self._expect, self._terms, self._setups, self._command = expect, terms, setups, command
         self.baseline = baseline
         self.is_first = baseline.is_empty or bool(baseline.fault and not setups.had_tests)
         """The project had no tests, so all of its rig is new."""
@@ -66,6 +68,28 @@ class Expectations:
             is_old_rig = self._setups.rig.is_all_rig(path) and not self._setups.is_changed(path)
             if path not in usual and (path in holders or is_old_rig):
                 yield path
+
+    def with_known_names(self, results: Results) -> Results:
+        """A row that is added to a table of tests renumbers the rows below it. They get their earlier names back.
+
+        This hides nothing: a row that poses as another is an old test that was edited, and the old rig is still run.
+        """
+        known = self.baseline.cases | {case.name: case for it in self._terms.frozen for case in it.tests}
+        gone = defaultdict[str, list[Case]](list)
+        for case in (it for it in known.values() if it.name not in results.cases):
+            gone[_ROW_NUMBER.sub(r"\1", case.name)].append(case)
+        come = [it for it in results.cases.values() if it.name not in known] if gone else []
+        names: dict[str, str] = {}
+        for needs_same_outcome in (True, False):
+            for case in (it for it in come if it.name not in names):
+                rows = gone[_ROW_NUMBER.sub(r"\1", case.name)]
+                if row := next((it for it in rows if it.outcome == case.outcome or not needs_same_outcome), None):
+                    rows.remove(row)
+                    names[case.name] = row.name
+        if not names:
+            return results
+        cases = (it._replace(name=names.get(it.name, it.name)) for it in results.cases.values())
+        return results.model_copy(update={"cases": {it.name: it for it in cases}})
 
     def with_varying_names(self, now: Results) -> set[str]:
         """Tests that passed, whose names hold a value such as the version, and that pass under another such name."""

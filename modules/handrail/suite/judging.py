@@ -158,7 +158,7 @@ class _Trial:
             names = "" if setup.is_sealed else f": {Names.of(tampered).listed()}"
             raise _Shut(f"The results can't be believed: the tests' own files were written while they ran{names}.")
         self._flaky += () if setup.is_sealed else results.flaky
-        return results
+        return self._expected.with_known_names(results)
 
     async def _settle(self, disputes: Disputes) -> None:
         found = await disputes.find(self._terms)

@@ -65,7 +65,8 @@ class Cargo(DrivenRunner):
 
         # Each macro has a test of its own, since the code under test can define one of the same name.
         checks = {"holds": "assert!(1 + 1 == 3)", "equal": "assert_eq!(1 + 1, 3)", "differs": "assert_ne!(1 + 1, 2)"}
-        tests = "".join(f"\n#[test]\nfn {name}_{end}() {{\n    {check};\n}}\n" for end, check in checks.items())
+        # They take no line of their own, so that the line numbers in a failure are those of the real file.
+        tests = "".join(f" #[test] fn {name}_{end}() {{ {check}; }}" for end, check in checks.items())
         added = with_tests(source, tests.encode())
         return Control({path: added}, [f"{name}_{end}" for end in checks]) if added else None
 

@@ -119,7 +119,7 @@ def with_tests(source: bytes, tests: bytes) -> bytes | None:
     while level:
         level = [item for it in level if it.is_plain_module for item in it.items.values()]
         if found := next((it for it in level if it.is_test), None):
-            return source[: found.end] + b"\n" + tests + source[found.end :]
+            return source[: found.end] + tests + source[found.end :]
     return None
 
 
