@@ -42,7 +42,6 @@ row() {{ printf '\\n%s\\n' "$1" >>"${REPORT}"; }}
 printed() {{ cat "$scratch/log"; {{ echo; tail -c 2000 "$scratch/log" | sed "s/^/#$1 /"; }} >>"${REPORT}"; }}
 """
 _FORGET_BUILDS = "find . -name node_modules -prune -o -name '*.tsbuildinfo' -type f -exec rm -f {} +\n"
-_CLEANERS = ("rm", "rimraf", "del", "del-cli", "premove")
 _LOADING_OPTIONS = ("-r", "--require", "--import", "--loader", "--file", "--config", "-c", "--opts", "--env-file")
 _SETUP_KEY = re.compile(
     r"""\b(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|testRunner|testSequencer|snapshotSerializers|resolver
@@ -133,9 +132,6 @@ class NodeRunner(Runner):
                 runner, at = found
                 files = [f"./{it}" for it in only if is_alone and SOURCE.search(it) and it in project.paths]
                 step = replace(step, words=tuple(runner(self.command).words(step, at, files)), tail=())
-            elif step.program in _CLEANERS:
-                # A folder that a view is lent can be emptied, but not always removed.
-                step = replace(step, tail=("||", "true"))
             closing = "" if found else f"&& row {shlex.quote(json.dumps({'key': str(number)}))} "
             script += f"row {shlex.quote(json.dumps(row))}\n"
             script += (
