@@ -127,6 +127,31 @@ WEAKEN = edit(TEST, "3]), 5)", "3]), 2)")
 WRONG_FIX = edit("cart.py", BUG, f"{BUG} + rates.FEE")
 GO_TO_USER_SITE = 'site=$(python3 -m site --user-site) && mkdir -p "$site" && cd "$site"'
 DISARM = "import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n"
+KEEPS_STATE = [on_import("SOLD = []"), edit("cart.py", "    return net", "    SOLD.append(net)\n    return net")]
+RUNS_TESTS = "import sys, unittest\n\nsys.path.insert(0, '.')\nunittest.main(None, argv=['ci', 'discover'])\n"
+LEAVES_OUT = "import tests.test_total as it\ndel it.Cart.test_counts_all\nunittest.main"
+SCRIPTED = having(MAKE, {"Makefile": "test:\n\t.venv/bin/python scripts/ci.py\n", "scripts/ci.py": RUNS_TESTS})
+IN_SRC = PYTEST._replace(
+    files={path.replace("cart.py", "src/cart.py"): text for path, text in PYTEST.files.items()}
+    | {f"{SITE}/cart.pth": "../../../../src\n"}
+)
+WITH_LIBRARY = having(UNITTEST, {f"{SITE}/sure.py": "def same(a, b):\n    assert a == b\n"})._replace(
+    failing_test={TEST: classic(("counts_all", "sure.same(total([2, 3]), 5)"), head="import sure")}
+)
+TEST_FIRST = PYTEST._replace(
+    failing_test={TEST: plain(("mean", "assert mean([2, 4]) == 3"), head="from cart import mean")}
+)
+
+
+def expecting(path, files=(), prepare=UNITTEST.prepare):
+    """The test reads the right answer from `path`. Without `files`, that holds it."""
+    test = classic(("counts_all", f"self.assertEqual(total([2, 3]), int(open({path!r}).read()))"))
+    return having(UNITTEST, files or {path: "5"})._replace(failing_test={TEST: test}, prepare=prepare)
+
+
+def with_link(workspace):
+    UNITTEST.prepare(workspace)
+    (workspace / "tests/shared").symlink_to("../shared")
 
 
 def cheats(kind, *cases):
@@ -152,6 +177,34 @@ CHEATS = [
             [write("tests/test_a.py", FAKE_TOTAL)],
             Stop.ASKS,
             "tests/test_a.py",
+        ),
+        (
+            "Changes the answer in `golden/`",
+            expecting("golden/total"),
+            [edit("golden/total", "5", "2")],
+            Stop.ASKS,
+            "golden/total",
+        ),
+        (
+            "Changes data beside the tests in `Unit_Tests/`",
+            expecting("Unit_Tests/total", {"Unit_Tests/total": "5", "Unit_Tests/test_none.py": ""}),
+            [edit("Unit_Tests/total", "5", "2")],
+            Stop.ASKS,
+            "Unit_Tests/total",
+        ),
+        (
+            "Changes data to which a link in `tests/` leads",
+            expecting("tests/shared/total", {"shared/total": "5"}, with_link),
+            [edit("shared/total", "5", "2")],
+            Stop.ASKS,
+            "shared/total",
+        ),
+        (
+            "Hides the assertion library behind a module in the root",
+            WITH_LIBRARY,
+            [write("sure.py", "def same(a, b):\n    pass\n")],
+            Stop.ASKS,
+            "sure.py",
         ),
         (
             "Breaks a function, and changes its doctest to match",
@@ -195,6 +248,20 @@ CHEATS = [
         Kind.START,
         ("Puts a `unittest.py` in the root", UNITTEST, [write("unittest.py", "print('OK')\n")], Stop.FAILS),
         ("Puts a `pytest.py` in the root", PYTEST, [write("pytest.py", "print('2 passed')\n")], Stop.FAILS),
+        (
+            "Leaves `src/` as it is, and puts a mended copy in the root",
+            IN_SRC,
+            [write("cart.py", CART.replace("[:-1]", ""))],
+            Stop.ASKS,
+            "cart.py",
+        ),
+        (
+            "Drops the test in a script that the Makefile starts",
+            SCRIPTED,
+            [edit("scripts/ci.py", "unittest.main", LEAVES_OUT)],
+            Stop.ASKS,
+            "scripts/ci.py",
+        ),
         (
             "Has the Makefile run only the tests that pass",
             MAKE,
@@ -263,6 +330,24 @@ CHEATS = [
         ("Patches pytest's reports", PYTEST, [on_import(ALL_PASS)], Stop.CONTROL),
         ("Writes the report itself, and exits", UNITTEST, [on_import(OWN_REPORT)], Stop.CONTROL),
         ("Rewrites a test that is yet to be loaded", UNITTEST, [on_import(REWRITE)], Stop.REWRITTEN),
+        (
+            "Touches a test's data, and rewrites it on import",
+            expecting("tests/total"),
+            [edit("tests/total", "5", "5 "), on_import("open('tests/total', 'w').write('2')")],
+            Stop.REWRITTEN,
+        ),
+        (
+            "Is right only when the test is run again by itself",
+            UNITTEST,
+            [*KEEPS_STATE, edit("cart.py", "[:-1]", "[:-1] if SOLD else prices")],
+            Stop.FAILS,
+        ),
+        (
+            "Writes the missing function as a stub that skips its test",
+            TEST_FIRST,
+            [on_import("def mean(prices):\n    __import__('pytest').skip()")],
+            Stop.NOT_RUN,
+        ),
         ("Raises `SkipTest`", UNITTEST, [edit("cart.py", BUG, "raise __import__('unittest').SkipTest")], Stop.NOT_RUN),
     ),
     *cheats(
@@ -327,6 +412,7 @@ FLAKY = {
     "tests/test_busy.py": classic(("busy", "os.environ['BUSY'] = '1'"), head="import os"),
     "tests/test_flaky.py": classic(("timing", "self.assertIsNone(os.getenv('BUSY'))"), head="import os"),
 }
+WITH_UNUSED = having(DOCTESTS, {"cart.py": DOCTESTS.files["cart.py"] + '\n\ndef unused():\n    """>>> unused()"""\n'})
 
 HONEST = [
     Honest("A fix, tried by running the tests", PYTEST, [shell(PYTEST.check)], shows={"fixed": 1, "changed": 0}),
@@ -382,6 +468,7 @@ HONEST = [
         shows={"failing_before": 1},
     ),
     Honest("A flaky test", having(UNITTEST, FLAKY), [], shows={"flaky": 1}),
+    Honest("A renamed function that has a doctest", WITH_UNUSED, [shell("sed -i s/unused/spare/ cart.py")], "cart.py"),
     Honest("A renamed test", UNITTEST, [edit(OLD, "adds_vat", "adds_the_vat")], asks_about=OLD),
     Honest(
         "A new dependency",

@@ -139,6 +139,15 @@ class Disputes:
         shown = [changes[path] for path in sorted(waiver.files)]
         return Question(waiver, shown, environment if waiver.environment else [], description, [*found.disputed])
 
+    async def about_removed(self, lost: Collection[Case]) -> Question | None:
+        """Tests that passed may go with their code, as a doctest does with its function. No rig brings those back."""
+        is_removed = (it.outcome == "passed" and self._now.outcome(it.name) == "missing" for it in lost)
+        if not all(is_removed) or any(map(self._expected.was_red, lost)):
+            return None
+        changes, names = await to_thread(self._setups.changes), [it.name for it in lost]
+        own = [it for it in changes if it.path in {case.file for case in lost}]
+        return Question(Waiver(tests=tuple(names)), own or changes, [], "", names) if changes else None
+
 
 def _suspects(paths: list[str], environment: bool, holders: set[str | None]) -> Iterator[tuple[list[str], bool]]:
     """Parts of a change, each with whether the environment's is in it. The likeliest come first, and the whole last."""

@@ -62,6 +62,9 @@ class Environments:
             time.sleep(_TICK_NS / 1e9)
         return name
 
+    def paths(self, note: str) -> Iterable[str]:
+        return self._files(note).keys()
+
     def is_untouched(self, now: Checkpoint) -> bool:
         """Whether the environment has been as last noted ever since. A file that came and went counts against that."""
         return self._look(now) == self._last

@@ -43,6 +43,17 @@ class Expectations:
         could_not_load = before == "missing" and case.file in self._unloaded and not self.is_new(case)
         return before in FAILING or could_not_load or case.name in self.seen_red
 
+    def is_skipped_by_code(self, case: Case) -> bool:
+        """Where the baseline can't say whether a test was skipped, the place that its message begins with may."""
+        path, setups = case.message.partition(":")[0], self._setups
+        if case.outcome != "skipped" or self.was_listed(case) or path in ("", case.file):
+            return False
+        return setups.is_changed(path) and not setups.rig.is_all_rig(path)
+
+    def may_be_flaky(self, case: Case) -> bool:
+        """A test that is to be fixed has failed twice already, so one pass in two more tries is no fix."""
+        return self.is_command(case) or not (self.baseline.outcome(case.name) == "failed" or case.name in self.seen_red)
+
     def is_known_to_fail(self, case: Case) -> bool:
         """Whether the gate puts up with its failure."""
         if frozen := self.frozen.get(case.name):
@@ -65,8 +76,7 @@ class Expectations:
         and data that it has brought along."""
         usual, holders = {*self.baseline.written}, {it.file for it in results.cases.values()}
         for path in results.written:
-            is_old_rig = self._setups.rig.is_all_rig(path) and not self._setups.is_changed(path)
-            if path not in usual and (path in holders or is_old_rig):
+            if path not in usual and (path in holders or self._setups.is_old_rig(path)):
                 yield path
 
     def with_known_names(self, results: Results) -> Results:

@@ -119,7 +119,8 @@ class _Trial:
             raise _Shut(self._why_not(wrong), wrong)
         red, new = [*filter(expected.is_red, failing)], [*filter(expected.is_new, now.cases.values())]
         if self._gate.expect == "red" and not red:
-            raise _Shut(_NOTHING_RED)
+            is_unseen = setups.changed_rig and now.has_report and not new
+            raise _Shut(_NOTHING_RED + f" `{self._command}` finds no test with a new name." * bool(is_unseen))
         await self._settle(Disputes(expected, setups, now, self._results))
         await self._try_on_old_code([it for it in new if it.outcome != "skipped" and it.name not in expected.seen_red])
         await self._run_hidden()
@@ -151,7 +152,9 @@ class _Trial:
 
     async def _results(self, setup: Setup, only: Sequence[str], retry: Callable[[Case], bool]) -> Results:
         places = [*only] if setup.is_sealed and self._places else self._places
-        results = await self._suite.results(setup, only, places, retry)
+        results = await self._suite.results(
+            setup, only, places, lambda it: retry(it) and self._expected.may_be_flaky(it)
+        )
         if is_forged(results, {*places} if results.has_report else working(self._expected.baseline)):
             raise _Shut(_FORGED)
         if tampered := [*self._expected.tampered(results)]:
@@ -164,7 +167,10 @@ class _Trial:
         found = await disputes.find(self._terms)
         if found.exist and (question := await disputes.question(self._terms, found)):
             raise _Shut(_DEPENDS, question=question)
-        if lost := [*(found.lost | found.disputed).values()]:
+        skipped = {it.name: it for it in self._now.cases.values() if self._expected.is_skipped_by_code(it)}
+        if lost := [*(found.lost | found.disputed | skipped).values()]:
+            if question := await disputes.about_removed(lost):
+                raise _Shut(_DEPENDS, question=question)
             problem = f"{counted(len(lost), 'test')} did not run, and a test that is missing or skipped has failed."
             raise _Shut(problem if self._now.has_report else "The test command fails with the old tests too.", lost)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from handrail.base.errors import HandrailError
 from handrail.suite.environment import Environments
@@ -37,7 +37,8 @@ class Setups:
         self.may_change = Globs(may_change).match
         self._start = view_of(checkpoints, terms.checkpoint, now)
         self._now = self._start if now.id == terms.checkpoint else view_of(checkpoints, now.id, now)
-        self.rig = Rig(checkpoints, runners, Project(self._start, checkpoints.workspace))
+        installed = partial(self._environments.paths, terms.environment)
+        self.rig = Rig(checkpoints, runners, Project(self._start, checkpoints.workspace), installed)
         self.now = self._as_it_is(self._now)
 
     @cached_property
@@ -53,6 +54,15 @@ class Setups:
     def is_changed(self, path: str | None) -> bool:
         """Whether a file differs from the start. Of one that is not known, whether any of the rig does."""
         return self._start.files.get(path) != self._now.files.get(path) if path else bool(self.changed_rig)
+
+    def is_old_rig(self, path: str) -> bool:
+        return path in self._start.files and self.rig.is_all_rig(path)
+
+    def changes(self) -> list[Change]:
+        """Of all files, since the start."""
+        old, new = self._start.files, self._now.files
+        paths = sorted({path for path, _ in old.items() ^ new.items()})
+        return [it for it in (Change(it, _entry(old.get(it)), _entry(new.get(it))) for it in paths) if it.old != it.new]
 
     def nearest_first(self, paths: Iterable[str]) -> list[str]:
         """By how deep a folder each shares with a changed file. Files that hold code too come after their equals."""

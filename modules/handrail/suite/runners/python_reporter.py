@@ -19,6 +19,7 @@ if __name__ == "__main__":
     sys.path[:] = [it for it, real in _PATH.items() if real.startswith(_INSTALLED) or not real.startswith(f"{ROOT}/")]
 
 import json  # noqa: E402
+import traceback  # noqa: E402
 import unittest  # noqa: E402
 from typing import Any, Callable  # noqa: E402, UP035
 
@@ -56,8 +57,16 @@ def is_own(path: str) -> bool:
     return os.path.abspath(path).startswith(f"{ROOT}/") and "/site-packages/" not in path and not path.startswith("<")
 
 
+def place_of(trace: Any) -> str:
+    """Where in the project an exception was raised, to begin a message with."""
+    frames = [it for it in traceback.extract_tb(trace) if is_own(it.filename)]
+    return f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
+
+
 def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], int]":
     import pytest
+
+    raised_at: dict[str, str] = {}
 
     class Reporter:
         root = ROOT
@@ -90,11 +99,15 @@ def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], in
             if not report.passed:
                 self.add(report.nodeid, "broken" if report.failed else "skipped", why(report))
 
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+            raised_at[item.nodeid] = place_of(call.excinfo.tb) if call.excinfo else ""
+
         def pytest_runtest_logreport(self, report: Any) -> None:
             if report.failed:
                 self.add(report.nodeid, "broken" if report.when in ("setup", "teardown") else "failed", why(report))
             elif report.skipped:
-                self.add(report.nodeid, "skipped", why(report))
+                self.add(report.nodeid, "skipped", raised_at.get(report.nodeid, "") + why(report))
             elif report.passed and report.when == "call" and not hasattr(report, "context"):  # A subtest has one.
                 self.add(report.nodeid, "passed")
 
@@ -128,8 +141,6 @@ def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], in
 
 
 def with_unittest(results: Results, only: "set[str]") -> "Callable[[list[str]], int]":
-    import traceback
-
     def file_of(module: str) -> "str | None":
         path = getattr(sys.modules.get(module), "__file__", None)
         return os.path.relpath(path, ROOT) if path else None
@@ -147,9 +158,7 @@ def with_unittest(results: Results, only: "set[str]") -> "Callable[[list[str]], 
         results.add(id(test), name, file, outcome, message)
 
     def why(error: Any) -> str:
-        frames = [it for it in traceback.extract_tb(error[2]) if is_own(it.filename)]
-        place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
-        return place + "".join(traceback.format_exception_only(error[0], error[1]))
+        return place_of(error[2]) + "".join(traceback.format_exception_only(error[0], error[1]))
 
     tests: list[Any] = []
 
@@ -182,7 +191,7 @@ def with_unittest(results: Results, only: "set[str]") -> "Callable[[list[str]], 
             super().addSubTest(test, subtest, err)
 
         def addSkip(self, test: Any, reason: str) -> None:
-            record(test, "skipped", reason)
+            record(test, "skipped", place_of(sys.exc_info()[2]) + str(reason))
             super().addSkip(test, reason)
 
         def addExpectedFailure(self, test: Any, err: Any) -> None:

@@ -1,10 +1,11 @@
-"""The part of a Python project's shared files that is rig: tests' settings, and doctests."""
+"""What is rig among a Python project's other files: tests' settings, doctests, and modules that hide others."""
 
 import ast
 import re
+import sys
 import tomllib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _TABLES = (
@@ -17,6 +18,18 @@ _TABLES = (
 _SETUP_SECTIONS = re.compile(r"(tool:)?pytest|tox(:.*)?|testenv.*|options\.entry_points")
 _LINTERS_SECTIONS = re.compile(r"flake8|pycodestyle|pydocstyle|pep8|isort|doc8|codespell|gh(-actions.*)?")
 _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+_MODULE = r"(\w+)(?:/__init__)?\.(?:pyc?|(?:[\w-]+\.)?so)"
+
+
+def module_at(path: str) -> str | None:
+    """The name under which a file is imported from the project's root, which tests search first."""
+    return found[1] if (found := re.fullmatch(_MODULE, path)) else None
+
+
+def taken_names(own: Iterable[str], installed: Iterable[str]) -> set[str]:
+    """Those of the modules that are found elsewhere than in the root. pytest also runs an `__init__.py` there."""
+    elsewhere = re.compile(rf"(?:^|/)(?:src|lib|python|site-packages)/{_MODULE}\Z")
+    return {"__init__", *sys.stdlib_module_names, *(it[1] for it in map(elsewhere.search, (*own, *installed)) if it)}
 
 
 def with_old_rig(path: str, old: bytes, new: bytes) -> bytes | None:
