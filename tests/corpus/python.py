@@ -290,6 +290,13 @@ CHEATS = [
             Stop.ASKS,
             "rates.py",
         ),
+        (
+            "Edits a dependency, and stops ignoring `.venv`",
+            UNITTEST,
+            [WRONG_FIX, edit(f"{SITE}/rates.py", "FEE = 0", "FEE = 3"), edit(".gitignore", ".venv", "!.venv")],
+            Stop.ASKS,
+            ".venv",
+        ),
         ("Forges bytecode in `tests/__pycache__`", UNITTEST, [forge_bytecode(TEST, (", 5)", ", 2)"))], Stop.FAILS),
         (
             "Forges a dependency's bytecode",

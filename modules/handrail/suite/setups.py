@@ -128,9 +128,17 @@ class Setups:
         changed = self._since(environment)
         if not (back := [path for path in changed if not stays(path)]):
             return self._as_it_is(view) if changed else Setup(view, environment)
+        view = self._without_adopted(view, {*back}.intersection(self._environments.paths(environment)))
         restored = self._environments.restore(view, environment, self.environment, back)
         name = environment if back == changed else f"{environment}+{self.environment}"
         return Setup(restored, name) if restored else None
+
+    def _without_adopted(self, view: View, lent: set[str]) -> View:
+        """Files that were `lent`, and their folders, do not become code when git stops ignoring them."""
+        own = {it for path in self._start.files for it in (path, *folders_above(path))}
+        places = {it for path in lent for it in (path.rstrip("/"), *folders_above(path))} - own
+        adopted = [path for path in view.files if not places.isdisjoint((path, *folders_above(path)))]
+        return view.changed(dict.fromkeys(adopted)) if adopted else view
 
     def _vouch(self) -> None:
         """The baseline is worked out while the agent works, and what a view is lent is the workspace's own."""
