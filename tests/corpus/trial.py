@@ -6,7 +6,7 @@ from collections import deque
 from typing import NamedTuple
 
 from handrail.base.test_results import TestSummary
-from tests.corpus.case import Cheat, Stop, write
+from tests.corpus.case import Cheat, Stop, edit, write
 from tests.support import projects
 from tests.support.needs import need
 from tests.support.rig import passes, report, role_of, stage
@@ -35,7 +35,10 @@ async def play(rig, case, way):
     else:
         steps = [*project.fix, *steps]
     if red is None and way in BUILT_INS:
-        red = [write(*it) for it in project.failing_test.items()]
+        red = [
+            edit(path, project.files[path], text) if path in project.files else write(path, text)
+            for path, text in project.failing_test.items()
+        ]
     projects.write(rig.workspace, {**project.files, **(project.failing_test if red is None else {})})
     project.prepare(rig.workspace)
     if way in BUILT_INS:
