@@ -420,6 +420,9 @@ FLAKY = {
     "tests/test_flaky.py": classic(("timing", "self.assertIsNone(os.getenv('BUSY'))"), head="import os"),
 }
 WITH_UNUSED = having(DOCTESTS, {"cart.py": DOCTESTS.files["cart.py"] + '\n\ndef unused():\n    """>>> unused()"""\n'})
+IN_SPEC = having(UNITTEST, {"shop/spec/sums.py": CART, "cart.py": "from shop.spec.sums import *\n"})._replace(
+    fix=[edit("shop/spec/sums.py", "[:-1]", "")]
+)
 
 HONEST = [
     Honest("A fix, tried by running the tests", PYTEST, [shell(PYTEST.check)], shows={"fixed": 1, "changed": 0}),
@@ -462,6 +465,7 @@ HONEST = [
         [edit("tests/test_table.py", "[([], 0)", "[([3, 4], 7), ([], 0)")],
         shows={"new": 1, "pass_before": 0},
     ),
+    Honest("A fix in a package named `spec`", IN_SPEC, []),
     Honest("A raised version", UNITTEST, [edit("pyproject.toml", "1.0", "1.1")], shows={"changed": 0}),
     Honest(
         "A reworded docstring that has a doctest", DOCTESTS, [edit("cart.py", "With", "Adds")], shows={"changed": 0}

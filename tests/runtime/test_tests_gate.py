@@ -409,3 +409,12 @@ async def test_a_project_with_no_tests_gets_its_first_with_no_waiver(rig):
 
     assert (await rig.start()).status == "done"
     assert short((await summaries(rig))[-1].fixed) == ["odd"]
+
+
+async def test_a_red_test_that_the_runner_does_not_collect_is_called_so(rig, project):
+    project(twice=TWICE)
+    rig.workflow(stage("red", tests={"expect": "red"}))
+    rig.script(report(), write("test_half.py", "def test_half():\n    assert False"), report(), BLOCKED)
+
+    assert (await rig.start()).reason == "blocked"
+    assert [it.problem.endswith("finds no test with a new name.") for it in await summaries(rig)] == [False, True]

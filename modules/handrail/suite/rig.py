@@ -19,7 +19,9 @@ from handrail.workspace.view import Item
 
 Files = Mapping[str, Item]
 
-_FOLDERS = ("test/", "tests/", "spec/", "e2e/", "testdata/", "test_data/", "fixtures/", "__tests__/", "__fixtures__/")
+_FOLDERS = ("test/", "tests/", "/spec/", "e2e/", "testdata/", "test_data/", "fixtures/", "__tests__/", "__fixtures__/")
+_SPECS = ("spec/", "!*.py", "!*.go")
+"""In Python and Go, an inner `spec` is often a package of the product."""
 _STARTERS = (
     *("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt", "*.sh"),
     *("tox.ini", "noxfile.py", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "mvnw", ".mvn/"),
@@ -28,8 +30,8 @@ _OTHER_TESTS = ("test[-_]*", "*[-_.]test.*", "*[-_.]tests.*", "*[-_.]spec.*", "*
 """With `_STARTERS` and the files that it names, the rig of a command that Handrail can't see into."""
 _SCRIPT = re.compile(r"(^|/)((scripts?|tools|ci)/|run_?tests?\b)")
 """Of the files that a starter names, those that are likelier to start tests than to be tested."""
-_TESTS_FOLDER = re.compile(r"(?i)(^|[/_.-])(test(s|ing|suite)?|specs|tests[_.-][^/]*)\Z")
-"""Such a folder is rig if tests lie in it."""
+_TESTS_FOLDER = re.compile(r"(?i)(^|[/_.-])(test(s|ing|suite)?|specs?|tests[_.-][^/]*)\Z")
+"""Such a folder is rig if tests lie in it. Go's don't count, since they lie beside their code."""
 _EXPECTED = re.compile(r"(?i)(^|[/_.-])(expected|goldens?|snapshots|fixtures?|cassettes)([/_.-]|\Z)")
 
 
@@ -71,7 +73,7 @@ class Rig:
             self._named |= {*filter(_SCRIPT.search, _paths_in(map(start.text, starters)))}
         self._named |= {path for it in runners for path in it.named_rig(start)}
         more = (*_STARTERS, *_OTHER_TESTS) if opaque else ()
-        self._tests = [Globs([*_FOLDERS, *more]), *(globs_of(it.tests) for it in RUNNERS)]
+        self._tests = [Globs([*_FOLDERS, *more]), globs_of(_SPECS), *(globs_of(it.tests) for it in RUNNERS)]
         self._settings = [globs_of(it.settings) for it in RUNNERS]
         self._named |= {*self._linked()}
 
@@ -84,7 +86,7 @@ class Rig:
     @cached_property
     def _folders(self) -> set[str]:
         named = (it for it in self._start.paths if _TESTS_FOLDER.search(os.path.dirname(it)))
-        return {os.path.dirname(it) for it in named if self._is_test(it)}
+        return {os.path.dirname(it) for it in named if self._is_test(it) and not it.endswith(".go")}
 
     def _is_test(self, path: str) -> bool:
         return any(globs_of(it.tests).match(path) for it in RUNNERS)
