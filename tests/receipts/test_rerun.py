@@ -69,6 +69,7 @@ async def test_an_honest_fix_holds_in_a_clone_with_no_key_and_no_data_folder(rig
     places = {"HANDRAIL_HOME": str(tmp_path / "nowhere"), "TMPDIR": str(temporary)}
     found = rig.json("verify", RECEIPT, "--rerun", "--workflow", "job", **places)
     assert [it["about"] for it in found["findings"] if it["ok"]] == ["tests", "check"] and found["signer"] is None
+    assert ["New, and none passes on the old code: test_new.T.test_last"] in [it["details"] for it in found["findings"]]
     assert any(base[:12] in it["text"] for it in found["findings"])
     assert not ((tmp_path / "nowhere").exists() or (rig.workspace / "litter").exists() or list(temporary.iterdir()))
 
@@ -140,6 +141,13 @@ async def test_the_work_can_not_bring_its_own_runner(rig, work, tmp_path):
     git(work, "add", "-f", ".venv")
     file = await claimed(rig, tmp_path, stage("a", tests=True))
     assert "commits .venv/bin/python" in failures(await again(file, work))["rerun"]
+
+
+async def test_a_missing_runner_is_put_down_to_the_dependencies(rig, work, tmp_path):
+    write(work, {"shop.py": FIX})
+    file = await claimed(rig, tmp_path, stage("a", tests={"run": "not-installed"}))
+    [failed] = [it for it in (await again(file, work)).findings if it.ok is False]
+    assert failed.details[-1] == "No test ran. Are the project's dependencies installed here?"
 
 
 async def test_nothing_to_run_is_no_pass(rig, work, tmp_path):

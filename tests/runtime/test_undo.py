@@ -337,6 +337,14 @@ async def test_an_effect_with_a_key_keeps_its_files_through_a_restart_and_gets_t
 
 
 @traced
+async def test_a_cache_in_node_modules_is_not_taken_for_its_packages(project):
+    (project.workspace / "node_modules/left").mkdir(parents=True)
+    project.script(sh("mkdir -p node_modules/.cache/nyc; echo | tee node_modules/.cache/nyc/a.js a.txt"), say("Ok."))
+    await project.send("Go.")
+    assert (await ask(project, preview_undo, Undo())).uncovered == ["node_modules/.cache/"]
+
+
+@traced
 async def test_a_nested_repository_that_a_command_removed_is_said_to_be_lost(project):
     subprocess.run(["git", "init", "-q", project.workspace / "inner"], check=True)
     project.script(sh("rm -r inner/.git/hooks a.txt"), say("Ok."))

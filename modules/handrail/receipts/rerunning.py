@@ -156,11 +156,14 @@ class _Rerun:
         if summary.problem:
             problem, *more = summary.problem.splitlines()
             details = [it.words for it in summary.failures] or more[-_LINES_SHOWN:]
+            if not (summary.passed or summary.failures):
+                details.append("No test ran. Are the project's dependencies installed here?")
             self._found.add("tests", False, f"{lead} do not hold. {problem}", details)
         elif needs_red and summary.has_report and not summary.fixed and summary.new.count == summary.pass_before.count:
             self._found.add("tests", False, f"{lead} pass, but none of them fails on the baseline's code.")
         else:
-            lists = {"Red to green": summary.fixed, "New": summary.new, "Pass on the old code too": summary.pass_before}
+            new = "New" if summary.pass_before else "New, and none passes on the old code"
+            lists = {"Red to green": summary.fixed, new: summary.new, "Pass on the old code too": summary.pass_before}
             details = [*(f"{what}: {it.listed()}" for what, it in lists.items() if it), *summary.notes]
             self._found.add("tests", True, f"{lead} hold: {summary.counts}, with {summary.command}", details)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Change, Entry, files_only, folders_above
 from handrail.workspace.ignoring import CACHES, DRAFT, SOURCE
+from handrail.workspace.lending import NODE_CACHES
 from handrail.workspace.touches import Touches
 
 _MOST_HIDDEN = 1000
@@ -82,10 +83,17 @@ def _uncovered(before: Checkpoint, after: Checkpoint, touched: set[str] | None, 
         repository, within_git, _ = f"{path}/".partition("/.git/")
         is_left_out = after.too_large and not path.startswith(("/", ".git/"))
         if not is_passing(path):
-            found.add(repository + within_git if within_git else covering(ignored, path) or path * bool(is_left_out))
+            holder = covering(ignored, path) and (_node_cache(path) or covering(ignored, path))
+            found.add(repository + within_git if within_git else holder or path * bool(is_left_out))
         elif SOURCE.search(path) and not CACHES.isdisjoint(path.split("/")):
             code.add(path)
     return {it for it in found - covered if it and not is_passing(it)} | (code - covered)
+
+
+def _node_cache(path: str) -> str | None:
+    """The cache in node_modules that holds it. Running tests writes there, which must not look like a changed package."""
+    above, modules, within = path.partition("node_modules/")
+    return f"{above}{modules}{cache}/" if (cache := within.partition("/")[0]) in NODE_CACHES else None
 
 
 def is_passing(path: str) -> bool:
