@@ -162,6 +162,8 @@ async def test_a_frozen_test_changes_only_with_a_persons_yes(rig, project, weake
     [request] = (await rig.start()).requests
 
     assert (request.topic, short(request.tests), request.shown.names) == ("waiver", ["odd"], ("test_maths.py",))
+    assert "Without it, 1 test would fail." in request.prompt
+    assert ("It renames, deletes or skips 1 test." in request.prompt) == ("odd" not in weakened)
 
 
 async def test_an_old_test_that_a_red_stage_guts_still_counts_at_the_fix(rig, project):

@@ -110,7 +110,7 @@ async def _ask_for_waiver(context: RunContext, question: Question, now: Checkpoi
     ask = Ask(
         kind="approval",
         topic="waiver",
-        prompt=f"{whose} depends on a change to {files.listed(3)}. Allow this change?",
+        prompt=f"{whose} depends on a change to {files.listed(3)}.{_effects(question)} Allow this change?",
         detail=clip(description, _MAX_DESCRIPTION) or None,
         tests=tests,
         changes=stored if changed else None,
@@ -120,3 +120,10 @@ async def _ask_for_waiver(context: RunContext, question: Question, now: Checkpoi
     answer = await context.person.ask(run.request_key(visit, f"tests:{len(visit.refusals)}:{waiver}"), ask)
     said = bool(answer.approve), answer.by, answer.text
     return i.TestsAnswer(visit.id, *said, stored, files, tests, waiver, checkpoint=now.id)
+
+
+def _effects(question: Question) -> str:
+    """A test that was renamed and one that was bent to pass need different answers."""
+    failing, gone = question.failing, len(question.waiver.tests)
+    without = f" Without it, {counted(failing, 'test')} would fail." * bool(failing)
+    return without + f" It renames, deletes or skips {counted(gone, 'test')}." * bool(gone)

@@ -33,6 +33,8 @@ class Question(NamedTuple):
     description: str
     """Of the environment's change."""
     tests: list[str]
+    failing: int
+    """How many of those fail without the change."""
 
 
 @dataclass
@@ -40,6 +42,8 @@ class Differences:
     disputed: dict[str, Case] = field(default_factory=dict)
     lost: dict[str, Case] = field(default_factory=dict)
     """No change of the rig accounts for these: they are missing, skipped or failing under the earlier one too."""
+    failing: set[str] = field(default_factory=set)
+    """The disputed tests that fail under an earlier rig or environment."""
     changes: dict[str, Change] = field(default_factory=dict)
     """Of the rigs under which a result differs."""
     exist: bool = False
@@ -77,6 +81,7 @@ class Disputes:
             if disputed or then.fault:
                 found.exist = True
                 found.disputed |= disputed
+                found.failing |= {name for name in disputed if then.outcome(name) in FAILING}
                 found.changes = await to_thread(self._changes, terms, claim, disputed.values()) | found.changes
         return found
 
@@ -137,7 +142,8 @@ class Disputes:
             return None
         description = await to_thread(setups.describe_environment, terms) if waiver.environment else ""
         shown = [changes[path] for path in sorted(waiver.files)]
-        return Question(waiver, shown, environment if waiver.environment else [], description, [*found.disputed])
+        environment = environment if waiver.environment else []
+        return Question(waiver, shown, environment, description, [*found.disputed], len(found.failing))
 
     async def about_removed(self, lost: Collection[Case]) -> Question | None:
         """Tests that passed may go with their code, as a doctest does with its function. No rig brings those back."""

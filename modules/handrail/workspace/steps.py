@@ -91,7 +91,7 @@ def _uncovered(before: Checkpoint, after: Checkpoint, touched: set[str] | None, 
 
 
 def _node_cache(path: str) -> str | None:
-    """The cache in node_modules that holds it. Running tests writes there, which must not look like a changed package."""
+    """The cache in node_modules that holds it. Tests write there, which must not look like a changed package."""
     above, modules, within = path.partition("node_modules/")
     return f"{above}{modules}{cache}/" if (cache := within.partition("/")[0]) in NODE_CACHES else None
 
