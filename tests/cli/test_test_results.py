@@ -120,3 +120,11 @@ def test_each_test_is_named_once_and_long_lists_are_counted():
         "failed before too: d",
         "Note: Mind this.",
     ]
+
+
+def test_a_long_name_keeps_its_end_on_a_terminal():
+    name = "tests/test_types/test_ranges.py::test_range[type8-5-4]"
+    result = TestSummary(command="pytest", expect="green", passed=1, fixed=Names.of([name]))
+    console = Console(file=(printed := io.StringIO()), force_terminal=True, color_system=None, width=50, height=24)
+    print_tests(Lines(console, full=False), "tests", result)
+    assert printed.getvalue().splitlines()[1] == "      red → green: …nges.py::test_range[type8-5-4]"

@@ -337,9 +337,11 @@ async def test_an_effect_with_a_key_keeps_its_files_through_a_restart_and_gets_t
 
 
 @traced
-async def test_a_cache_in_node_modules_is_not_taken_for_its_packages(project):
+async def test_what_a_test_run_leaves_in_an_environment_is_not_taken_for_its_packages(project):
     (project.workspace / "node_modules/left").mkdir(parents=True)
-    project.script(sh("mkdir -p node_modules/.cache/nyc; echo | tee node_modules/.cache/nyc/a.js a.txt"), say("Ok."))
+    (project.workspace / ".venv/bin").mkdir(parents=True)
+    line = "mkdir -p node_modules/.cache/nyc; echo | tee node_modules/.cache/nyc/a.js .venv/.lock a.txt"
+    project.script(sh(line), say("Ok."))
     await project.send("Go.")
     assert (await ask(project, preview_undo, Undo())).uncovered == ["node_modules/.cache/"]
 

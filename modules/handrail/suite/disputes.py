@@ -33,7 +33,7 @@ class Question(NamedTuple):
     description: str
     """Of the environment's change."""
     tests: list[str]
-    failing: int
+    failing: int = 0
     """How many of those fail without the change."""
 
 

@@ -12,6 +12,8 @@ from handrail.workspace.lending import NODE_CACHES
 from handrail.workspace.touches import Touches
 
 _MOST_HIDDEN = 1000
+_UV_LOCK = "/.venv/.lock"
+"""Every `uv run` opens it for writing, and leaves it empty."""
 
 
 class Step(NamedTuple):
@@ -79,7 +81,7 @@ def _uncovered(before: Checkpoint, after: Checkpoint, touched: set[str] | None, 
     if touched is None:
         return {it for it in came_or_went.intersection(after.ignored) - covered if not is_passing(it)}
     found, code = {it for it in came_or_went if covering(touched, it)}, set[str]()
-    for path in touched:
+    for path in (it for it in touched if not f"/{it}".endswith(_UV_LOCK)):
         repository, within_git, _ = f"{path}/".partition("/.git/")
         is_left_out = after.too_large and not path.startswith(("/", ".git/"))
         if not is_passing(path):

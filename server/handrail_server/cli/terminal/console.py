@@ -106,6 +106,12 @@ class Lines:
         else:
             self._console.print(Segments([Segment(plain(text)), Segment.line()]), crop=False)
 
+    def ending(self, lead: str, text: str) -> str:
+        """`lead`, and as much of the end of `text` as fits on a terminal's line beside it."""
+        room = max(self._console.width - len(lead), 20)
+        is_cut = self._console.is_terminal and not self.full and len(text) > room
+        return f"{lead}…{text[1 - room :]}" if is_cut else lead + text
+
     def block(self, text: str) -> None:
         if text.strip():
             print_indented(self._console, text.strip(), 6, "dim")

@@ -91,7 +91,8 @@ def _print_message(lines: Lines, failure: TestFailure) -> None:
 
 
 def _print_row(lines: Lines, label: str, name: str, style: str) -> None:
-    _print(lines, f"      {label}: {one_line(name, 300)}", style)
+    """Tests' names begin alike, with their file, so a long one loses its start."""
+    _print(lines, lines.ending(f"      {label}: ", one_line(name, 300)), style)
 
 
 def _print(lines: Lines, text: str, style: str) -> None:
