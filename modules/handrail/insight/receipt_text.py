@@ -17,6 +17,7 @@ from handrail.run.wording import REFUSERS, outcome_label, spending, stage_label,
 
 MAX_CHARACTERS = 60_000
 """GitHub takes 65,536 in a description."""
+_HELD = ". The old ones were run on the new code too, apart from any that were waived or under `may_change`"
 _COLUMNS = ("Visit", "Stage", "Outcome", "Checks", "Review", "Approved by", "Retries", "Rejections")
 
 
@@ -89,7 +90,7 @@ def _test_facts(tests: TestSummary | None) -> dict[str, str]:
         "New, but pass on the old code too": _names(tests.pass_before),
         "Failed before, and still do": _names(tests.failing_before),
         "Flaky": _names(tests.flaky),
-        "Changed tests and test settings": _names(tests.changed),
+        "Changed tests and test settings": _names(tests.changed) + _HELD * bool(tests.changed and not tests.problem),
         "Not proved": "; ".join(_code(it, 400) for it in tests.notes[:5]),
     }
 

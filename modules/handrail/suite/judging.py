@@ -17,6 +17,7 @@ from handrail.suite.controls import holds_tests, is_forged, working
 from handrail.suite.disputes import Disputes, Question
 from handrail.suite.expectations import Expectations
 from handrail.suite.finding import command_of
+from handrail.suite.project import Project
 from handrail.suite.results import FAILING, Case, Results, files_of
 from handrail.suite.running import Setup, Suite
 from handrail.suite.setups import EnvironmentChanged, Setups
@@ -219,7 +220,10 @@ class _Trial:
         now, before = self._now, self._expected.baseline
         outcomes = Counter(it.outcome for it in now.cases.values())
         unknown = _names(it for it in now.having("skipped") if not self._expected.was_listed(it))
+        project = Project(self._setups.now.view, self._suite.access.workspace)
+        left_out = Names.of(part for it in self._suite.runners for part in it.left_out(project))
         notes = {
+            f"These steps of the command run no tests, and were left out: {left_out.listed()}.": left_out,
             f"These are skipped, and the start's files can't show whether they were: {unknown.listed()}.": unknown,
             _NO_REPORT: not now.has_report,
             _NO_CONTROL: not (problem or self._places),

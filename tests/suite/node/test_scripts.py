@@ -105,6 +105,7 @@ def test_the_packages_of_a_workspace_are_run_in_their_folders(workspace, test):
 def test_what_a_person_typed_is_all_run(workspace):
     project = project_of(workspace, {"package.json": package_json("eslint . && mocha", {"lint": "xo"})})
     assert commands(Mocha.adapt("npm run lint && npm test", project), project) == ["xo", "mocha"]
+    assert Mocha.adapt("npm run lint && npm test", project).left_out(project) == ["eslint"]
     assert Mocha.adapt("mocha -R xunit -O output=$TEST_REPORT", project) is None
 
 

@@ -60,6 +60,10 @@ class Runner(ABC):
         """Files of the rig that may have any name, because the runner's settings name them."""
         return set()
 
+    def left_out(self, project: Project) -> list[str]:
+        """The parts of its command that `plan` does not run, such as a linter."""
+        return []
+
     @abstractmethod
     def plan(self, project: Project, only: Sequence[str] = ()) -> Plan:
         """A run that writes to `$TEST_REPORT` and goes on after a failure. `only` are files; it may run more."""

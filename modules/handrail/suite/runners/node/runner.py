@@ -139,6 +139,11 @@ class NodeRunner(Runner):
             )
         return Plan(f'{script}rm -rf "$scratch"; exit $failed\n', _reporters())
 
+    def left_out(self, project: Project) -> list[str]:
+        steps = [(it, _runner_of(it, project)) for it in follow(self.command, project)]
+        needed = _needed(steps) if any(found for _, found in steps) else steps
+        return [step.program for step, found in steps if (step, found) not in needed]
+
     def read(self, report: bytes, project: Project) -> list[Case]:
         return read_cases(report, project)
 
