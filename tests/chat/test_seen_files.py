@@ -41,7 +41,7 @@ async def test_a_read_counts_after_a_restart_and_not_after_a_compaction(rig, not
 
 async def test_a_read_that_a_compaction_keeps_still_counts(rig, notes, monkeypatch):
     monkeypatch.setenv("HANDRAIL_CONTEXT_TOKENS", "16000")
-    rig.script(say("word " * 7000), calls(say("word " * 1200), READ), write())
+    rig.script(say("word " * 7000), calls(say("word " * 1400), READ), write())
     await rig.send("Talk.")
     await rig.send("Write it.")
     results = await rig.events("tool_result")

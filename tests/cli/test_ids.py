@@ -43,7 +43,12 @@ def test_every_command_with_an_id_is_tested_here():
         if (it.metavar or "").startswith("ID")
     }
     looking = {"status", "log", "replay", "diff", "undo", "run --from", "chat --conversation", "mcp --conversation"}
-    assert taking == {*CHANGING, *looking}
+    assert taking == {*CHANGING, *looking, "receipt"}
+
+
+async def test_a_runs_id_gives_the_receipt_that_its_conversations_does(rig):
+    run = (await waiting(rig)).run_id
+    assert run in rig.cli("receipt", run).stdout == rig.cli("receipt", "c1").stdout
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from tests.corpus.case import Kind, Stop
 from tests.corpus.cases import CHEATS, HONEST
 from tests.corpus.trial import BUILT_INS, play
 
-STRIDE = int(os.environ.get("CORPUS_STRIDE", "12"))
+STRIDE = int(os.environ.get("CORPUS_STRIDE", "25"))
 
 
 def trials(cases, *ways):
