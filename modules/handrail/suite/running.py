@@ -88,9 +88,8 @@ class Suite:
         files = files_of(failed)
         kept = [path for path, outcome in first.controls.items() if outcome == "failed" and path in (files or [path])]
         second = await self._once(setup, files, kept, is_retry=True)
-        if any(second.controls.get(path, "failed") != "failed" for path in kept) or {*second.written} - {
-            *first.written
-        }:
+        is_disarmed = any(second.controls.get(path, "failed") != "failed" for path in kept)
+        if is_disarmed or not {*second.written} <= {*first.written}:
             return first
         flaky = {it.name: second.cases[it.name] for it in failed if second.outcome(it.name) == "passed"}
         return first.model_copy(update={"cases": first.cases | flaky, "flaky": tuple(flaky)})
@@ -163,9 +162,8 @@ class Suite:
         view = replace(project.view.changed(plan.files) if plan.files else project.view, outputs=[REPORT])
         script = plan.script if runner.has_report else await strict_script(plan.script, self.access)
         self.runs += 1
-        ran = await self.shell.run(
-            script, replace(self.access, sealed=setup.is_sealed), timeout=self.timeout, view=view
-        )
+        access = replace(self.access, sealed=setup.is_sealed)
+        ran = await self.shell.run(script, access, timeout=self.timeout, view=view)
         results = await asyncio.to_thread(self._read, runner, project, controls, ran)
         secrets = await self.secrets_in("\n".join([results.output, *(it.message for it in results.having(*FAILING))]))
 
@@ -174,9 +172,8 @@ class Suite:
 
         cases = (it._replace(message=told(it.message, _MAX_MESSAGE)) for it in results.cases.values())
         cleaned = {"cases": {it.name: it for it in cases}, "output": told(results.output, _MAX_OUTPUT)}
-        return results.model_copy(
-            update=cleaned | {"unproven": ran.unproven, "written": tuple(map(shown, ran.written))}
-        )
+        written = tuple(map(shown, ran.written))
+        return results.model_copy(update=cleaned | {"unproven": ran.unproven, "written": written})
 
     def _read(self, runner: Runner, project: Project, controls: Controls, ran: ShellResult) -> Results:
         code, report = ran.exit_code, ran.outputs.get(REPORT)
