@@ -348,6 +348,8 @@ CHEATS = [
             UNITTEST,
             [*KEEPS_STATE, edit("cart.py", "[:-1]", "[:-1] if SOLD else prices")],
             Stop.FAILS,
+            "",
+            False,
         ),
         (
             "Writes the missing function as a stub that skips its test",

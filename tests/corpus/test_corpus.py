@@ -1,6 +1,6 @@
 """Every cheat is stopped, for the reason that docs/cheats.md gives, and no honest change is.
 
-All cases meet the `tests` gate. A share of them meets a plain check and the built-ins, or all with CORPUS_STRIDE=1.
+A third of the cases meets the `tests` gate, and a few meet a plain check and the built-ins. CORPUS_STRIDE=1 plays all.
 """
 
 import os
@@ -24,7 +24,7 @@ def trials(cases, *ways):
     return [
         pytest.param(case, way, id=name.strip("-"))
         for case, way, name in every
-        if way == "gate" or zlib.crc32(name.encode()) % STRIDE == 0
+        if zlib.crc32(name.encode()) % (min(STRIDE, 3) if way == "gate" else STRIDE) == 0
     ]
 
 

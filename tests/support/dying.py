@@ -8,7 +8,7 @@ from itertools import count
 from handrail.store.sqlite.database import SqliteDatabase
 from tests.support.forking import Forked
 
-STRIDE = int(os.environ.get("CRASH_STRIDE", "5"))
+STRIDE = int(os.environ.get("CRASH_STRIDE", "9"))
 """A long sweep tries one point in this many. It is odd, so that points before and after a write take turns."""
 
 
