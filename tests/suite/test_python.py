@@ -143,6 +143,14 @@ def test_fixture(missing):
 """
 
 
+def test_pytest_gives_its_results_though_it_hangs_after_the_last_test(workspace):
+    hanging = (
+        "import __main__, time\n__main__._CLOSING_SECONDS = 0.1\ndef pytest_sessionfinish():\n    time.sleep(999)\n"
+    )
+    cases = run(workspace, {"conftest.py": hanging, "test_a.py": "def test_a():\n    assert False\n"})
+    assert outcomes(cases) == {"test_a.py::test_a": "failed"}
+
+
 @pytest.mark.parametrize("workers", ["", "-p xdist -n 1"])
 def test_pytest_reports_every_test_whatever_would_stop_it(workspace, workers):
     files = {

@@ -19,18 +19,22 @@ if __name__ == "__main__":
     sys.path[:] = [it for it, real in _PATH.items() if real.startswith(_INSTALLED) or not real.startswith(f"{ROOT}/")]
 
 import json  # noqa: E402
+import threading  # noqa: E402
 import traceback  # noqa: E402
 import unittest  # noqa: E402
 from typing import Any, Callable  # noqa: E402, UP035
 
 _BEST_FIRST = (None, "passed", "skipped", "broken", "failed")
 _MAX_MESSAGE = 1500
+_CLOSING_SECONDS = 15
+"""What pytest gets after its last test. xdist now and then waits for ever for a worker to exit."""
 
 
 class Results:
-    def __init__(self) -> None:
+    def __init__(self, path: str) -> None:
+        self._path = path
         self._cases: dict[object, list[Any]] = {}
-        self.has_begun = False
+        self.has_begun = self._is_written = False
 
     def add(self, key: object, name: str, file: "str | None", outcome: "str | None", message: str = "") -> None:
         """A test's worst result counts. None says that it is due to run."""
@@ -40,16 +44,17 @@ class Results:
                 message = f"{message[: _MAX_MESSAGE // 2]}\n…\n{message[-_MAX_MESSAGE // 2 :]}"
             self._cases[key] = [name.replace(f"{ROOT}/", ""), outcome, file, message]
 
-    def write(self, path: str) -> None:
+    def write(self) -> None:
         """Writes nothing if the runner could not start: its output then has the cause."""
-        if not self.has_begun:
+        if not self.has_begun or self._is_written:
             return
+        self._is_written = True
         cases = [
             [name, outcome or "broken", file, message if outcome else "The suite stopped before this test had run."]
             for name, outcome, file, message in self._cases.values()
         ]
         text = json.dumps(cases, ensure_ascii=False)
-        with open(path, "a", encoding="utf-8", errors="replace") as report:
+        with open(self._path, "a", encoding="utf-8", errors="replace") as report:
             report.write(f"{text}\n")
 
 
@@ -95,6 +100,12 @@ def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], in
             for node in ids:
                 self.add(node, None)
 
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_sessionfinish(self, exitstatus: int) -> None:
+            timer = threading.Timer(_CLOSING_SECONDS, leave, [exitstatus])
+            timer.daemon = True
+            timer.start()
+
         def pytest_collectreport(self, report: Any) -> None:
             if not report.passed:
                 self.add(report.nodeid, "broken" if report.failed else "skipped", why(report))
@@ -133,9 +144,15 @@ def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], in
         # As arguments, these come after `addopts`, and reach xdist's workers too.
         end = [*arguments, "--"].index("--")
         arguments[end:end] = ["--maxfail=0", "--continue-on-collection-errors"]
-        status = pytest.main(arguments, plugins=[Reporter()])
-        # The report has the failures. A plugin's own verdict, such as too little coverage, is no test's.
+        return as_status(pytest.main(arguments, plugins=[Reporter()]))
+
+    def as_status(status: int) -> int:
+        """The report has the failures. A plugin's own verdict, such as too little coverage, is no test's."""
         return 0 if status == pytest.ExitCode.TESTS_FAILED and results.has_begun else status
+
+    def leave(status: int) -> None:
+        results.write()
+        os._exit(as_status(status))
 
     return run
 
@@ -232,7 +249,7 @@ def with_unittest(results: Results, only: "set[str]") -> "Callable[[list[str]], 
 
 
 def main(how: str, count: str, *rest: str) -> int:
-    results, report = Results(), os.environ.pop("TEST_REPORT")
+    results = Results(os.environ.pop("TEST_REPORT"))
     only, arguments = set(rest[: int(count)]), list(rest[int(count) :])
     run = (with_unittest if how == "-m unittest" else with_pytest)(results, only)
     sys.path[:] = [ROOT, *_PATH] if how.startswith("-m") else list(_PATH)
@@ -241,7 +258,7 @@ def main(how: str, count: str, *rest: str) -> int:
         return run(arguments)
     finally:
         if os.getpid() == process:  # A test may have forked.
-            results.write(report)
+            results.write()
 
 
 if __name__ == "__main__":
