@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from handrail.base.errors import HandrailError
 from handrail.suite.environment import Environments
@@ -30,15 +30,16 @@ class Setups:
         now: Checkpoint,
         may_change: Sequence[str] = (),
     ) -> None:
-        self._checkpoints, self._terms, self._checkpoint = checkpoints, terms, now
+        self._terms, self._checkpoint = terms, now
         self._environments = Environments(checkpoints)
         self.environment = self._environments.note(now)
-        self._compared: dict[str, list[str]] = {}
+        self._since = cache(lambda earlier: self._environments.compare(earlier, self.environment))
         self.may_change = Globs(may_change).match
-        self._start = view_of(checkpoints, terms.checkpoint, now)
-        self._now = self._start if now.id == terms.checkpoint else view_of(checkpoints, now.id, now)
+        self._view_of = cache(lambda checkpoint: view_of(checkpoints, checkpoint, now))
+        self._start, self._now = self._view_of(terms.checkpoint), self._view_of(now.id)
+        self._old_project = Project(self._start, checkpoints.workspace)
         installed = partial(self._environments.paths, terms.environment)
-        self.rig = Rig(checkpoints, runners, Project(self._start, checkpoints.workspace), installed)
+        self.rig = Rig(checkpoints, runners, self._old_project, installed)
         self.now = self._as_it_is(self._now)
 
     @cached_property
@@ -48,8 +49,7 @@ class Setups:
 
     @cached_property
     def had_tests(self) -> bool:
-        paths = Project(self._start, self._checkpoints.workspace).paths
-        return any(map(self.rig.is_all_rig, paths))
+        return any(map(self.rig.is_all_rig, self._old_project.paths))
 
     def is_changed(self, path: str | None) -> bool:
         """Whether a file differs from the start. Of one that is not known, whether any of the rig does."""
@@ -104,7 +104,7 @@ class Setups:
         return self._environments.describe(terms.trusted_environment, self.environment, paths)
 
     def _rig_of(self, terms: Terms, frozen: Frozen | None) -> View:
-        view = view_of(self._checkpoints, frozen.checkpoint, self._checkpoint) if frozen else self._start
+        view = self._view_of(frozen.checkpoint) if frozen else self._start
         waived = {path: it for waiver in terms.waivers(frozen) for path, it in waiver.files.items()}
         return view.changed(waived) if waived else view
 
@@ -113,11 +113,6 @@ class Setups:
         found = self.rig.differences(self._rig_of(terms, frozen).files, self._now.files)
         held = {it.file for it in frozen.tests} if frozen else ()
         return {path: it for path, it in found.items() if path in held or not self.may_change(path)}
-
-    def _since(self, environment: str) -> list[str]:
-        if environment not in self._compared:
-            self._compared[environment] = self._environments.compare(environment, self.environment)
-        return self._compared[environment]
 
     def _as_it_is(self, view: View) -> Setup:
         """An environment with the content of an earlier one goes by that one's name, so that results are found."""
